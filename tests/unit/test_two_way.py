@@ -172,7 +172,7 @@ def busy_day(world, price):
     world.run(1000)
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", [*range(100), 504])
 def test_random_edits_on_both_sides_end_equal_and_then_cause_no_write(world, seed):
     world = world(seed)
     busy_day(world, lambda: world.chance.randint(10, 13))
@@ -209,6 +209,18 @@ def test_an_edit_costs_one_write_and_its_echo_none(world):
     world.edit_shop("B", 7)
     world.run(60)
     assert world.writes == [("shop", "A", {"price": 12.5}), ("catalog", "2", {"Price": "7.00"})]
+
+
+def test_a_late_echo_of_an_earlier_write_costs_no_write(world):
+    world = world(0, faults=0)
+    for price in (11, 12):
+        world.lag = lambda: 0
+        world.edit_shop("A", price)
+        world.lag = lambda: 20
+        world.run(5)
+    world.run(100)
+    assert world.both_sides()["A"] == 12
+    assert [values for _, _, values in world.writes] == [{"Price": "11.00"}, {"Price": "12.00"}]
 
 
 @pytest.mark.parametrize(("first", "second"), [("shop", "catalog"), ("catalog", "shop")])

@@ -4,7 +4,8 @@
 - An echo or a repeat of the newest value is passed on at the version that the value has had all
   along, so it undoes no edit made since. It is never passed back to where it came from.
 - Any other value is out of date, and is not passed on.
-- Unless the destination surely holds the newest value, that is written again.
+- Unless the destination surely holds the newest value, that is written again. It surely does if
+  that was written after the change which the source reports.
 """
 
 import copy
@@ -80,7 +81,8 @@ def _observe(row: Row, name: str, value: Any, version: Version, seen: Observatio
     elif cell is None:
         return _Finding(False, None, None)
     elif not (newest or cell.refused):
-        cell = cell._replace(dirty=True)
+        overwritten = seen.certain and watches.written_since(watch, cell.version, at)
+        cell = cell._replace(dirty=cell.dirty or not overwritten)
     if cell.dirty:
         watches.expect(watch, cell.value)
     row.cells[name] = cell

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from tidegate import values
+from tidegate_schemas.base import Version
 from tidegate_schemas.changes import Likeness
 from tidegate_schemas.state import Expected, Row, Watch
 
@@ -48,6 +49,11 @@ def place_of(watch: Watch, value: Any, at: float, likeness: Likeness | None) -> 
         if (until is None or at <= until) and alike(expected, _kept(value), likeness):
             return place
     return None
+
+
+def written_since(watch: Watch, newest: Version, at: float) -> bool:
+    """Whether a value of that version reached Tidegate after that time, and has been written."""
+    return at + SKEW < newest[1] / 1000 <= watch.confirmed
 
 
 def restart(watch: Watch, value: Any, *, unsettled: bool) -> None:
