@@ -4,7 +4,7 @@
   plan an idle month costs at most a tenth of the month's calls.
 - On a capped plan polls draw on a reserve, and slow down as it empties, so that a month of
   editing costs under half of the month's calls.
-- While our own writes are filling the quota, polls are far enough apart to bring full pages.
+- While our own writes are filling the quota, a page is read when it is full, and no sooner.
 - A ping brings the next poll forward, but less and less while pings announce nobody's edit.
 """
 
@@ -14,8 +14,8 @@ from dataclasses import dataclass
 
 MONTH = 31 * 86400
 
-_BUSY_PAYLOADS = 20
-_BUSY_WAIT = 10  # a page of 50 payloads at 5 writes a second, and 2% of the calls
+_BUSY_PAYLOADS, _NEARLY_A_PAGE = 20, 40
+_BUSY_WAIT = 11  # the time in which our writes fill a page of 50 payloads
 _LONGEST_DEAFNESS = 60
 _RESERVE, _REFILL = 0.1, 0.3  # of the month's calls
 _POLLS_BETWEEN_CHECKS = 20
@@ -52,6 +52,9 @@ class Pacing:
         self._announced = False
         self._echoing_since: float | None = None
         self._others: deque[tuple[float, int]] = deque()
+        self._read_up_to = -math.inf
+        """No payload that came before this time is unread."""
+        self._paging = False
         self._spent = 0.0
         """Of the reserve, from 0 to 1."""
 
@@ -62,12 +65,18 @@ class Pacing:
         """A poll begins. A ping that comes after this asks for another."""
         self._announced, self._pinged = self._pinged, False
 
+    def paged(self, now: float, others: int, span: float, *, more: bool) -> bool:
+        """Takes a page whose payloads span so many seconds. Returns whether to read on at once."""
+        self._read_up_to = min(self._read_up_to + span, now) if more else now
+        self._paging = others >= _NEARLY_A_PAGE * max(span / _BUSY_WAIT, 1)
+        return more and not (self._paging and self.due() > now)
+
     def polled(self, now: float, edits: int, others: int) -> None:
         """`edits` counts the payloads with someone's edit, and `others` the rest."""
         refill = (now - self._polled) / MONTH * _REFILL / _RESERVE
         self._spent = min(max(self._spent - refill, 0) + 1 / (self._plan.calls * _RESERVE), 1)
         self._polled = now
-        self._polls_since_check += 1
+        self._polls_since_check += not self._paging
         if edits:
             self._edited = now
         if (edits or others) and not (self._announced or self._pinged):
@@ -82,6 +91,8 @@ class Pacing:
 
     def due(self) -> float:
         """The time of the next poll."""
+        if self._paging:  # to wait longer would save no call
+            return self._read_up_to + _BUSY_WAIT
         wait = self._after_ping() if self._pinged else self._unprompted()
         if sum(count for _, count in self._others) >= _BUSY_PAYLOADS:
             wait = max(wait, _BUSY_WAIT)

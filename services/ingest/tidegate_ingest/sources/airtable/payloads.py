@@ -38,6 +38,8 @@ class Reading:
     edits: int = 0
     """Payloads in which someone else changed a table that routes read."""
     others: int = 0
+    span: float = 0
+    """Seconds from the first payload to the last."""
     doubtful: list[Event] = field(default_factory=list)
     """Deletes that may or may not be our own."""
     fault: str | None = None
@@ -68,14 +70,16 @@ class Translator:
         reading, first = Reading(position), page["cursor"] - len(page["payloads"])
         if first > start.cursor:
             reading.fault = "payloads were missed"
-        for number, payload in enumerate(page["payloads"], first):
+        times = [datetime.fromisoformat(payload["timestamp"]) for payload in page["payloads"]]
+        for number, (payload, at) in enumerate(zip(page["payloads"], times, strict=True), first):
             if payload.get("error"):
                 reading.fault = f"Airtable reports {payload.get('code')}"
-            position.at = max(position.at, datetime.fromisoformat(payload["timestamp"]))
+            position.at = max(position.at, at)
             if _has(payload, _RESHAPING) or payload.get("destroyedTableIds"):
                 position.reshaping = payload["baseTransactionNumber"]
             self._sort(payload, list(self._events(payload, number, position)), reading)
         reading.others = len(page["payloads"]) - reading.edits
+        reading.span = (max(times) - min(times)).total_seconds() if times else 0
         return reading
 
     def _sort(self, payload: Payload, events: list[Event], reading: Reading) -> None:

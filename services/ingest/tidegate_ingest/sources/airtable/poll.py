@@ -89,7 +89,7 @@ class Poller:
         if listed is None:
             await self._give_up(hook, "it is gone")
             return
-        await self._poll(hook)
+        await self._poll(hook, to_the_end=True)
         if hook.fault:
             return
         if has_lapsed(listed):
@@ -102,8 +102,7 @@ class Poller:
             await self._hooks.tend(listed)
             self._pacing.checked(time.monotonic())
 
-    async def _poll(self, hook: Hook) -> None:
-        """Read to the end, and move the hook's position there."""
+    async def _poll(self, hook: Hook, *, to_the_end: bool = False) -> None:
         self._pacing.polling()
         edits = others = 0
         more = True
@@ -114,6 +113,8 @@ class Poller:
                 await self._refused(hook, refusal)
                 break
             edits, others = edits + reading.edits, others + reading.others
+            pays = self._pacing.paged(time.monotonic(), reading.others, reading.span, more=more)
+            more = more if to_the_end else pays
         self._pacing.polled(time.monotonic(), edits, others)
 
     async def _read_page(self, hook: Hook) -> tuple[Reading, bool]:
