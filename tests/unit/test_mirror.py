@@ -181,8 +181,18 @@ def run_next(planner, now, failure=None):
     return choice.job
 
 
+def test_a_check_however_old_waits_for_the_writes_that_came_before_it(books):
+    books.take(books.change("B", 2, {"x": 1}, priority=6))
+    books.after(1)
+    books.take(books.change("A", 2, {"x": 1}))
+    planner = planner_of(books)
+    assert not any(run_next(planner, books.now + 3600).checks for _ in range(40))
+
+
 def test_an_endless_backlog_at_priority_6_starves_neither_checks_nor_a_reconcile(books):
-    books.take(books.change("A", 2, {"x": 1}), books.change("B", 2, {"x": 1}, priority=6))
+    books.take(books.change("A", 2, {"x": 1}))
+    books.after(1)
+    books.take(books.change("B", 2, {"x": 1}, priority=6))
     planner = planner_of(books)
     assert not any(run_next(planner, books.now + 590).checks for _ in range(40))
     books.now += 600

@@ -187,6 +187,8 @@ class Job:
     """Names that no two jobs may hold at once, nor one while an earlier call may still land."""
     checks: bool = False
     """The items are only read, so other jobs may write them meanwhile."""
+    fresh_for: float = 0
+    """How long what it finds out about its items keeps. They go before older rows meanwhile."""
 
 
 def ruling_on(item: Item) -> Done | Again | None:

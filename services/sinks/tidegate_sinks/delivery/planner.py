@@ -1,9 +1,11 @@
 """Chooses one connection's next job. It is handed the time, and makes no call.
 
 - A row is in one job at a time, and stays out of others until that job is checkpointed.
-- Within a priority the oldest row goes first. Between priorities the limiter decides.
+- Within a priority the oldest row goes first, after those whose lookup would go stale. Between
+  priorities the limiter decides.
 - After a takeover, rows that the former owner may have sent wait until its calls have run out.
-- Checks come after writes, and wait a moment for a fuller page. Overdue, they are sure of a share.
+- Checks come after writes, and wait a moment for a fuller page. Overdue ones are sure of a share
+  once the writes that came before them have gone.
 - A held target or connection gets one job now and then, as a probe. A paused one gets none.
 """
 
@@ -70,6 +72,9 @@ class Planner:
         self._inherited = (0, 0.0)
         self._since_check = 0
         """How many jobs of the last priority, whose quota checks share."""
+        self._written_up_to = 0.0
+        """When the first row of the latest such job began to wait."""
+        self._fresh_until: dict[str, float] = {}
 
     def inherit(self, last_place: int, until: float) -> None:
         """Rows up to this place in line are not offered before `until`."""
@@ -144,9 +149,9 @@ class Planner:
             and not self.is_paused(target)
         ]
         times.append(self.runs.next_sweep(now))
-        if checks and (overdue := self._overdue_check(works, budget)):
+        if checks and (overdue := self._overdue_check(works, now, budget)):
             return overdue
-        for _, work in sorted((work.head.place, work) for work in works if work.head):
+        for work in self._in_turn(works, now):
             id_ = target_id(work.target)
             job = self._plan(work, partial(self._connector.plan, work))
             if job is None or (job.cost or 0) > budget:
@@ -166,6 +171,7 @@ class Planner:
             self._since_check = 0
         elif any(min(item.row.claims) == PRIORITIES[-1] for item in choice.job.items[:1]):
             self._since_check += 1
+            self._written_up_to = choice.job.items[0].row.since
         self._taken(choice.job).update(item.id for item in choice.job.items)
         self._in_use.locks.update(dict.fromkeys(choice.job.locks, math.inf))
         for scope in self._holds.keys() & {_CONNECTION, choice.target}:
@@ -181,7 +187,11 @@ class Planner:
         in_use.locks = {name: until for name, until in in_use.locks.items() if until > now}
         for item, _ in () if job.checks else report.verdicts:
             in_use.trials.pop(item.id, None)
+            self._fresh_until.pop(item.id, None)
         in_use.trials.update({id_: trial for trial in report.trials for id_ in trial})
+        if job.fresh_for and failure is None:
+            fresh = {id_: until for id_, until in self._fresh_until.items() if until > now}
+            self._fresh_until = fresh | {item.id: now + job.fresh_for for item in job.items}
         if report.pause:
             lock, error = report.pause
             in_use.locks[lock] = now + error.retry_after
@@ -192,11 +202,20 @@ class Planner:
     def _taken(self, job: Job) -> set[str]:
         return self._in_use.checking if job.checks else self._in_use.rows
 
-    def _overdue_check(self, works: Iterable[Work], budget: float) -> Choice | None:
+    def _in_turn(self, works: Iterable[Work], now: float) -> list[Work]:
+        turns = {
+            work: (self._fresh_until.get(work.head.id, 0) <= now, work.head.place)
+            for work in works
+            if work.head
+        }
+        return sorted(turns, key=turns.__getitem__)
+
+    def _overdue_check(self, works: Iterable[Work], now: float, budget: float) -> Choice | None:
         """One that someone is waiting for takes turns with the writes."""
         if self._since_check < (1 if self.inspections else _WRITES_PER_CHECK):
             return None
-        checks = (self._check(work, budget, _CHECK_OVERDUE_AFTER) for work in works)
+        least_age = max(_CHECK_OVERDUE_AFTER, now - self._written_up_to)
+        checks = (self._check(work, budget, least_age) for work in works)
         return next((check for check in checks if isinstance(check, Choice)), None)
 
     def _check(self, work: Work, budget: float, least_age: float = 0) -> Choice | float:

@@ -14,7 +14,7 @@ from tidegate_sinks.connectors.airtable import memos
 from tidegate_sinks.connectors.airtable.columns import Column
 from tidegate_sinks.connectors.airtable.forms import Forms, forms_of
 from tidegate_sinks.connectors.airtable.links import Links
-from tidegate_sinks.connectors.airtable.lookup import KEYS_PER_LOOKUP, Ids, key_problem
+from tidegate_sinks.connectors.airtable.lookup import KEPT_FOR, KEYS_PER_LOOKUP, Ids, key_problem
 from tidegate_sinks.connectors.airtable.reads import Comparer
 from tidegate_sinks.connectors.airtable.refusals import raise_if_setup
 from tidegate_sinks.connectors.airtable.schema import Schema, StaleSchemaError, Table
@@ -173,7 +173,8 @@ class AirtableConnector:
                 report.isolate(items, refusal)
 
         items = work.items(KEYS_PER_LOOKUP, wanted=needs_id)
-        return Job(items, steps, patience=_PATIENCE if len(items) < KEYS_PER_LOOKUP else 0)
+        patience = _PATIENCE if len(items) < KEYS_PER_LOOKUP else 0
+        return Job(items, steps, patience=patience, fresh_for=KEPT_FOR)
 
 
 def _way(item: Item) -> tuple[Kind, bool]:

@@ -15,7 +15,7 @@ from tidegate_sinks.connectors.airtable.schema import Table
 from tidegate_sinks.jobs import Item, Steps
 
 KEYS_PER_LOOKUP = 100
-_KEPT_FOR = 60
+KEPT_FOR = 60
 
 
 class Ids:
@@ -25,7 +25,7 @@ class Ids:
     def of(self, item: Item, now: float) -> list[str] | None:
         """The ids of the rows that have the item's key, or None if that must be looked up."""
         ids, at = self._found.get(item.id, (None, now))
-        return ids if now - at < _KEPT_FOR else None
+        return ids if now - at < KEPT_FOR else None
 
     def forget(self, items: Sequence[Item]) -> None:
         for item in items:
@@ -36,7 +36,7 @@ class Ids:
         self.keep({item: ids.get(item.key, []) for item in items}, now)
 
     def keep(self, found: Mapping[Item, list[str]], now: float) -> None:
-        self._found = {id_: kept for id_, kept in self._found.items() if now - kept[1] < _KEPT_FOR}
+        self._found = {id_: kept for id_, kept in self._found.items() if now - kept[1] < KEPT_FOR}
         self._found |= {item.id: (ids, now) for item, ids in found.items()}
 
 
