@@ -55,6 +55,7 @@ BENCHMARKS = {
     "topics": (topics.debezium, BOTH),
     "files": (files.sending, ("embedded",)),
     "webhooks": (webhooks.sale, BOTH),
+    "webhooks-unpooled": (webhooks.unpooled, BOTH),
     "tenants": (tenants.neighbours, BOTH),
     "tenants-token": (tenants.shared_token, ("embedded",)),
     "gateway-cache": (gateway.cache, BOTH),

@@ -5,6 +5,7 @@ import gc
 import json
 import time
 from datetime import UTC, datetime
+from functools import partial
 from urllib.parse import urlsplit
 
 import uvloop
@@ -13,8 +14,6 @@ from benchmarks.airtable import written
 from benchmarks.figures import Figure, latencies
 from benchmarks.harness import Log, until
 from tests.support.webhooks import headers_for, start_reading
-
-RATE = 1000
 
 _SECONDS = 20
 _CONNECTIONS = 400
@@ -90,25 +89,29 @@ def _requests(count, location):
             yield f"POST /v1/webhooks/shop HTTP/1.1\r\n{lines}\r\n".encode() + content
 
 
-async def _send(url, requests):
+async def _send(url, requests, rate, pooled):
     """Open loop: a reply's time counts from when its request was due, however late it left."""
     address, idle, seconds, refused = urlsplit(url), asyncio.Queue(), [], 0
-    for _ in range(_CONNECTIONS):
-        idle.put_nowait(await asyncio.open_connection(address.hostname, address.port))
+    connect = partial(asyncio.open_connection, address.hostname, address.port)
+    for _ in range(_CONNECTIONS if pooled else 0):
+        idle.put_nowait(await connect())
 
     async def one(request, due):
         nonlocal refused
-        reader, writer = connection = await idle.get()
+        reader, writer = connection = await (idle.get() if pooled else connect())
         writer.write(request)
         head = await reader.readuntil(b"\r\n\r\n")
         await reader.readexactly(int(head.partition(b"content-length: ")[2].split()[0]))
         seconds.append(time.monotonic() - due)
         refused += not head.startswith(b"HTTP/1.1 200")
-        idle.put_nowait(connection)
+        if pooled:
+            idle.put_nowait(connection)
+        else:
+            writer.close()
 
     started, tasks = time.monotonic(), []
     for number, request in enumerate(requests):
-        due = started + number / RATE
+        due = started + number / rate
         if due > time.monotonic():
             await asyncio.sleep(due - time.monotonic())
         tasks.append(asyncio.create_task(one(request, due)))
@@ -120,12 +123,21 @@ async def _send(url, requests):
 
 def sale(rig, scale):
     """1,000 signed webhooks a second for 20 s: orders, products, stock levels and customers."""
+    return _sale(rig, scale, rate=1000, pooled=True)
+
+
+def unpooled(rig, scale):
+    """500 a second, each on a new connection, as from a proxy that keeps none open."""
+    return _sale(rig, scale, rate=500, pooled=False)
+
+
+def _sale(rig, scale, rate, pooled):
     start_reading(rig, ["order", "product", "variant", "inventory", "customer"])
     location = int(rig.sandbox.shop()["locations"]["Main"].rpartition("/")[2])
-    requests = list(_requests(int(RATE * _SECONDS * scale), location))
+    requests = list(_requests(int(rate * _SECONDS * scale), location))
     gc.disable()  # the sender's own pauses would count as slow replies
     try:
-        seconds, refused = uvloop.run(_send(rig.service("ingest").url, requests))
+        seconds, refused = uvloop.run(_send(rig.service("ingest").url, requests, rate, pooled))
     finally:
         gc.enable()
     sent_at, log = time.monotonic(), Log(rig)

@@ -8,6 +8,7 @@ import socket
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import uvicorn
@@ -15,7 +16,8 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tidegate.errors import SetupError
-from tidegate.tasks import background, error_in, first_to_end
+from tidegate.tasks import background, error_in, first_to_end, stop
+from tidegate_cli.serving.accepting import BACKLOG, keep_accepting
 from tidegate_schemas.config import Address, address
 
 log = logging.getLogger("tidegate")
@@ -45,6 +47,17 @@ class _Http(HttpToolsProtocol):
 
 
 class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        protocol = partial(_Http, self.config, self.server_state, self.lifespan.state)
+        self._accepting = [
+            asyncio.create_task(keep_accepting(listener, protocol)) for listener in sockets or ()
+        ]
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await stop(*self._accepting)
+        await super().shutdown(sockets)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # uvicorn would end the process before the services have stopped
@@ -60,7 +73,7 @@ def option_address(option: str, text: str) -> Address:
 def bind(where: Address) -> socket.socket:
     try:
         return socket.create_server(
-            where, family=socket.AF_INET6 if ":" in where.host else socket.AF_INET, backlog=2048
+            where, family=socket.AF_INET6 if ":" in where.host else socket.AF_INET, backlog=BACKLOG
         )
     except OSError as error:
         reason = f"cannot listen on {where}: {error.strerror}; choose another with --listen"
