@@ -21,6 +21,8 @@ _MAX_REQUEST_BYTES = 256 * 1024
 MAX_INTERNAL_BYTES = 8 * 1024 * 1024
 """For what one service hands to another."""
 _TIME_FOR_BODY = 120
+ENTRANCES = ("/v1/events", "/v1/webhooks/")
+"""The paths by which events come. They are the busiest, so their routes are tried first."""
 
 
 @dataclass(frozen=True)
@@ -165,4 +167,5 @@ def application(services: Sequence[Service], more: Sequence[BaseRoute] = ()) -> 
     # The console comes last, and its view of all the sinks replaces a sink's own.
     routes = [route for service in reversed(services) for route in service.routes]
     routes += [*more, Route("/healthz", healthz), Route("/readyz", readyz)]
+    routes.sort(key=lambda route: not getattr(route, "path", "").startswith(ENTRANCES))
     return Starlette(routes=routes, exception_handlers={HTTPException: explain})

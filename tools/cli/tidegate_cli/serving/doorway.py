@@ -13,9 +13,10 @@ from contextlib import asynccontextmanager, suppress
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tidegate.web import ENTRANCES
+
 _PATIENCE = 5
 _PATIENCE_FOR_EVENTS = 60
-_EVENTS = ("/v1/events", "/v1/webhooks/")
 _ON_BEHALF_OF_ANOTHER = "/v1/sink/"
 """The console's requests in hand cannot end without these."""
 _CUT_SHORT = "cut this request short, and it may have taken effect; send it again"
@@ -63,7 +64,7 @@ class _Visit:
         if self.uploading:
             self.overtaken = True
         elif self._deadline.when() is None:
-            events = self.scope["path"].startswith(_EVENTS)
+            events = self.scope["path"].startswith(ENTRANCES)
             patience = _PATIENCE_FOR_EVENTS if events else _PATIENCE
             self._deadline.reschedule(asyncio.get_running_loop().time() + patience)
 
