@@ -1,6 +1,7 @@
 """Reads JSON so that no number loses a digit: one that a double would alter becomes text."""
 
 import json
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +10,8 @@ from pydantic_core import from_json
 _NOISE = Decimal("1e-9")
 _AS_ZEROS = bytes.maketrans(b"123456789.E", b"0000000000e")
 _TOO_MANY_DIGITS = b"0" * 16
+_IN_A_NUMBER = re.compile(rb"[:,\[\s]0(?:0{15}|0{0,14}e000)")
+"""Most UUIDs pass the quick look, but are not where a number could begin."""
 
 
 def load(body: bytes) -> Any:
@@ -20,7 +23,8 @@ def load(body: bytes) -> Any:
 def may_be_altered(body: bytes) -> bool:
     """A quick look for a long run of digits, or an exponent near the end of a double's range."""
     plain = body.translate(_AS_ZEROS, b"+-")
-    return _TOO_MANY_DIGITS in plain or b"0e000" in plain
+    suspect = _TOO_MANY_DIGITS in plain or b"0e000" in plain
+    return suspect and _IN_A_NUMBER.search(b" " + plain) is not None
 
 
 def reread(body: bytes) -> Any:
