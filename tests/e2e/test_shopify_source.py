@@ -296,6 +296,7 @@ def test_forged_and_broken_webhooks_change_nothing_and_privacy_topics_are_honour
     assert post(rig, "customers/redact", about | {"orders_to_redact": [order]}) == 200
     until_equal(lambda: [len(values(rig, each)) for each in tables], [0, 0, 0])
     assert post(rig, "products/update", {"id": 1, "variants": [{"id": "one"}]}) == 200
+    rig.dead(2)
     assert post(rig, "orders/create", b"{") == 200
     assert post(rig, "shop/redact", {"shop_domain": "acme.myshopify.com"}) == 200
     letters = rig.dead(4)

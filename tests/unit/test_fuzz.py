@@ -28,6 +28,7 @@ from tidegate.expressions import ABSENT, ExpressionError, compile_value, inputs_
 from tidegate_gateway.passage import Inbound
 from tidegate_gateway.shopify.dialect import ShopifyDialect
 from tidegate_ingest.parsing import BadEventError, parse, split
+from tidegate_ingest.sources.shopify.deliveries import UNREAD, letter_about, unread
 from tidegate_ingest.sources.shopify.events import Events
 from tidegate_ingest.sources.shopify.webhooks import Webhooks
 from tidegate_limiter.line import Line
@@ -116,12 +117,15 @@ def test_a_number_keeps_its_value_as_a_double_or_its_digits_as_text():
         whole, fraction = (chance.randrange(10 ** chance.randint(1, 20)) for _ in range(2))
         exponent = chance.choice(["", "", "", "e2", "E-7", "e-320", "e+400"])
         written = f"{chance.choice(['', '-'])}{whole}.{fraction}{exponent}"
-        [read] = exact.load(f"[{written}]".encode())
+        place = chance.choice(["[%s]", "[0,%s]", "[\n\t%s ]", '{"a":%s}', "%s"])
+        read = exact.load((place % written).encode())
+        read = read["a"] if "a" in place else read[-1] if "[" in place else read
         kinds[type(read)] += 1
         if read != written and Decimal(repr(read)) != Decimal(written):
             assert Decimal(f"{read:.17g}") == Decimal(written)
             assert abs(Decimal(repr(read)) - Decimal(written)) < Decimal("1e-9")
     assert min(kinds[float], kinds[str]) > 500
+    assert not exact.may_be_altered(b'{"id": "1e234567-1234-4123-8123-123456789012"}')
 
 
 def expression(chance, depth=3):
@@ -258,6 +262,10 @@ def test_another_systems_message_gives_events_or_a_dead_letter(form, value, head
     assert min(outcomes["events"], outcomes["refused"]) > 20
 
 
+def stored(kind, body):
+    return Letter.model_validate_json(Letter(format=1, kind=kind, body=body).model_dump_json())
+
+
 async def test_a_signed_webhook_gives_events_a_readable_letter_or_a_dead_letter():
     chance, door, at = random.Random(8), AsyncMock(), "2027-01-01T00:00:00Z"
     shop = {"type": "shopify", "shop": "acme.myshopify.com", "token": "x", "webhook_secret": SECRET}
@@ -270,6 +278,7 @@ async def test_a_signed_webhook_gives_events_a_readable_letter_or_a_dead_letter(
     listed = [{"admin_graphql_api_id": "gid://shopify/ProductVariant/3", "updated_at": at}]
     bodies = {
         "orders/create": thing | {"total_price": "1.00"},
+        "customers/update": thing | {"email": "ann@example.com"},
         "products/update": thing | {"variants": [thing | {"sku": "A"}], "variant_gids": listed},
         "inventory_levels/update": {"inventory_item_id": 1, "location_id": 2, "available": 3},
         "inventory_items/update": thing,
@@ -287,7 +296,13 @@ async def test_a_signed_webhook_gives_events_a_readable_letter_or_a_dead_letter(
         receive = AsyncMock(return_value={"type": "http.request", "body": content})
         assert (await webhooks.answer(door, Request(scope, receive))).status_code == 200
     for (kind, body), _ in door.send.call_args_list:
-        Letter.model_validate_json(Letter(format=1, kind=kind, body=body).model_dump_json())
+        kept = stored(kind, body)
+        try:
+            opened = letter_about(unread(kept.body)) if kind == UNREAD else (kind, body)
+        except ValueError:
+            await door.bury()
+        else:
+            stored(*opened)
     for (events,), _ in door.emit.call_args_list:
         assert all(each.model_dump_json() for each in events)
     assert min(door.send.call_count, door.emit.call_count, door.bury.call_count) > 20

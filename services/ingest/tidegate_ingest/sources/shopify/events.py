@@ -8,7 +8,9 @@ from typing import Any, Literal, NamedTuple
 from pydantic_core import to_json
 
 from tidegate.routes import fires_action
+from tidegate_ingest.routes.mapping import default_priority
 from tidegate_ingest.sources.shopify import times
+from tidegate_schemas.base import LAST_URGENT
 from tidegate_schemas.config import Config, Shopify
 from tidegate_schemas.events import MAX_EVENT_BYTES, Event
 
@@ -54,6 +56,12 @@ class Events:
         self._name = name
         self._polled = settings.poll is not None
         self._acted_on = {route.entity for route in routes if fires_action(route, config)}
+        self.pressing = self._acted_on | {
+            route.entity
+            for route in routes
+            if (route.priority or default_priority(route.entity)) <= LAST_URGENT
+        }
+        """The entities whose webhooks must not queue behind others."""
 
     def of(self, facts: Iterable[Fact], cause: Cause) -> list[Event]:
         wanted = (fact for fact in facts if fact.entity in self.wanted)

@@ -1,5 +1,6 @@
 """Handles the letters that the doors send to the Post."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 from tidegate.tasks import together
 from tidegate_ingest.sources.base import Post
 from tidegate_ingest.sources.shopify import (
+    deliveries,
     documents,
     parking,
     poll,
@@ -24,6 +26,7 @@ from tidegate_ingest.sources.shopify.events import Cause, Events, Fact
 from tidegate_ingest.sources.shopify.reader import Reader
 from tidegate_ingest.sources.shopify.rush import Rush
 from tidegate_ingest.sources.troubles import Troubles
+from tidegate_schemas.state import Letter
 
 _PARTS_OF_ORDERS = {
     "payment": (documents.PAYMENTS, "transactions"),
@@ -45,6 +48,7 @@ class Letters:
 
     async def run(self) -> None:
         handlers: dict[str, parking.Handler] = {
+            "entity": self._entities,
             "backfill": self._backfills,
             "item": self._items,
             "product": self._products,
@@ -62,11 +66,26 @@ class Letters:
             await self.rush.lull()
             bodies = defaultdict(list)
             for letter in letters:
-                long = letter.kind == "product" and "variants" in letter.body["partial"]
-                bodies["long product" if long else letter.kind].append(letter.body)
+                if opened := await self._open(letter):
+                    kind, body = opened
+                    long = kind == "product" and "variants" in body["partial"]
+                    bodies["long product" if long else kind].append(body)
             for kind in kinds:
                 if bodies[kind]:
                     await parked.handle(kind, bodies[kind])
+
+    async def _open(self, letter: Letter) -> tuple[str, Any] | None:
+        """Its kind and its body, or None if it has become a dead letter."""
+        if letter.kind != deliveries.UNREAD:
+            return letter.kind, letter.body
+        await asyncio.sleep(0)
+        delivery = deliveries.unread(letter.body)
+        try:
+            return deliveries.letter_about(delivery)
+        except ValueError as error:
+            reason = deliveries.fault_in(delivery, error)
+            await self.post.door.bury(f"webhook/{delivery.id}", "malformed", reason, delivery.raw)
+            return None
 
     async def _backfills(self, bodies: Sequence[Any]) -> None:
         for body in bodies:
@@ -87,7 +106,12 @@ class Letters:
             await self.products.take(await self.products.complete(sights))
 
     async def _levels(self, bodies: Sequence[Any]) -> None:
-        facts = await self.stock.describe([Fact(*body["fact"]) for body in bodies])
+        await self._emit(await self.stock.describe([Fact(*b["fact"]) for b in bodies]), bodies)
+
+    async def _entities(self, bodies: Sequence[Any]) -> None:
+        await self._emit([Fact(*body["fact"]) for body in bodies], bodies)
+
+    async def _emit(self, facts: Sequence[Fact], bodies: Sequence[Any]) -> None:
         await self.post.door.emit(
             event
             for fact, body in zip(facts, bodies, strict=True)
