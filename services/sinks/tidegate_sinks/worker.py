@@ -100,8 +100,10 @@ class Worker:
         def edit(draft: Draft) -> None:
             intake.take(draft, changes)
             draft.advance(offsets)
-            draft.journal += journal
-            if not self.config.kafka:  # this ledger is every connection's, and has the journal
+            if self.config.kafka:
+                draft.journal += journal
+            else:  # this ledger is every connection's, and has the journal
+                draft.journal += purging.screen(draft, journal, changes)
                 intake.take_forwards(draft)
                 purging.request(draft)
 

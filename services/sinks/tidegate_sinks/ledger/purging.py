@@ -5,11 +5,15 @@ until it is done.
 """
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
 from pydantic_core import from_json, to_json
 
+from tidegate.journal import Entry
+from tidegate_schemas.changes import Change
+from tidegate_sinks.ledger import redaction
 from tidegate_sinks.ledger.draft import Draft, Purge, digest
 from tidegate_sinks.ledger.file import Ledger
 from tidegate_sinks.ledger.keeper import Keeper
@@ -24,6 +28,19 @@ def request(draft: Draft) -> None:
         draft.journal = [e for e in draft.journal if e.topic != "events" or e.key not in offsets]
     for purge in draft.purges:
         draft.put_note(f"{_NOTES}/{digest(purge)}", purge)
+
+
+def screen(draft: Draft, entries: Sequence[Entry], changes: Sequence[Change]) -> Sequence[Entry]:
+    """Leaves out late events about what was redacted, that routes filtered out or refused."""
+    if not redaction.has_any(draft):
+        return entries
+    routed = {b"%d" % change.version[-1] for change in changes}
+
+    def is_forbidden(entry: Entry) -> bool:
+        unrouted = entry.topic == "dead" or (entry.topic == "events" and entry.key not in routed)
+        return unrouted and redaction.covers(draft, _about(from_json(entry.body)))
+
+    return [entry for entry in entries if not is_forbidden(entry)]
 
 
 async def keep_purging(keeper: Keeper) -> NoReturn:

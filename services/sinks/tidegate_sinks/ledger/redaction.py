@@ -28,7 +28,7 @@ def screen(draft: Draft, changes: Sequence[Change]) -> Sequence[Change]:
             _redact(draft, change)
         notes = {_note(change) for change in redactions}
         schedule.cancel(draft, lambda change: _note(change) in notes)
-    if not draft.note(_ANY):
+    if not has_any(draft):
         return changes
     ids = [_note(change) for change in changes]
     redacted = draft.notes(set(ids))
@@ -37,13 +37,21 @@ def screen(draft: Draft, changes: Sequence[Change]) -> Sequence[Change]:
     return [change for id_, change in named if id_ not in redacted]
 
 
+def has_any(draft: Draft) -> bool:
+    return draft.note(_ANY) is not None
+
+
+def covers(draft: Draft, subject: Sequence[object]) -> bool:
+    return draft.note(_subject_note(subject)) is not None
+
+
 def among(ledger: Ledger, subjects: Sequence[Subject]) -> list[Subject]:
     """Those that were redacted on any route, even one that has since been given another target."""
     ids = {_subject_note(each): each for each in subjects} if ledger.notes([_ANY]) else {}
     return [ids[id_] for id_ in ledger.notes(ids)]
 
 
-def _subject_note(subject: Sequence[str]) -> str:
+def _subject_note(subject: Sequence[object]) -> str:
     return f"redacted/{digest(*subject)}"
 
 
