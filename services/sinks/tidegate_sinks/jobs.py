@@ -188,7 +188,7 @@ class Job:
     checks: bool = False
     """The items are only read, so other jobs may write them meanwhile."""
     fresh_for: float = 0
-    """How long what it finds out about its items keeps. They go before older rows meanwhile."""
+    """How long what it finds out about its items keeps. They may be written early meanwhile."""
 
 
 def ruling_on(item: Item) -> Done | Again | None:

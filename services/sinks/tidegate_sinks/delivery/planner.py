@@ -1,8 +1,8 @@
 """Chooses one connection's next job. It is handed the time, and makes no call.
 
 - A row is in one job at a time, and stays out of others until that job is checkpointed.
-- Within a priority the oldest row goes first, after those whose lookup would go stale. Between
-  priorities the limiter decides.
+- Within a priority the oldest row goes first. Between priorities the limiter decides.
+- Rows whose lookup would go stale may be written early, in every other job of their priority.
 - After a takeover, rows that the former owner may have sent wait until its calls have run out.
 - Checks come after writes, and wait a moment for a fuller page. Overdue ones are sure of a share
   once the writes that came before them have gone.
@@ -51,6 +51,9 @@ class Hold:
 class Choice:
     target: str
     job: Job
+    priority: int = PRIORITIES[-1]
+    early: bool = False
+    """It goes before another target's older rows."""
 
 
 class Planner:
@@ -75,6 +78,7 @@ class Planner:
         self._written_up_to = 0.0
         """When the first row of the latest such job began to wait."""
         self._fresh_until: dict[str, float] = {}
+        self._went_early: dict[int, bool] = {}
 
     def inherit(self, last_place: int, until: float) -> None:
         """Rows up to this place in line are not offered before `until`."""
@@ -151,15 +155,15 @@ class Planner:
         times.append(self.runs.next_sweep(now))
         if checks and (overdue := self._overdue_check(works, now, budget)):
             return overdue
-        for work in self._in_turn(works, now):
+        for work, early in self._in_turn(works, priority, now):
             id_ = target_id(work.target)
             job = self._plan(work, partial(self._connector.plan, work))
-            if job is None or (job.cost or 0) > budget:
+            if job is None or (job.cost or 0) > budget or (early and job.fresh_for):
                 times += (hold.until for hold in self._holds.values())
             elif budget == math.inf and (fuller_at := self._fuller_at(id_, work, job)) > now:
                 times.append(fuller_at)
             else:
-                return Choice(id_, job)
+                return Choice(id_, job, priority, early)
         for work in works if checks else ():
             if isinstance(check := self._check(work, budget), Choice):
                 return check
@@ -167,6 +171,7 @@ class Planner:
         return min((time for time in times if time > now), default=math.inf)
 
     def start(self, choice: Choice) -> None:
+        self._went_early[choice.priority] = choice.early
         if choice.job.checks:
             self._since_check = 0
         elif any(min(item.row.claims) == PRIORITIES[-1] for item in choice.job.items[:1]):
@@ -202,13 +207,13 @@ class Planner:
     def _taken(self, job: Job) -> set[str]:
         return self._in_use.checking if job.checks else self._in_use.rows
 
-    def _in_turn(self, works: Iterable[Work], now: float) -> list[Work]:
-        turns = {
-            work: (self._fresh_until.get(work.head.id, 0) <= now, work.head.place)
-            for work in works
-            if work.head
-        }
-        return sorted(turns, key=turns.__getitem__)
+    def _in_turn(self, works: list[Work], priority: int, now: float) -> Iterator[tuple[Work, bool]]:
+        """Each with whether it would be early."""
+        line = sorted((work.head.place, work.head.id, work) for work in works if work.head)
+        for _, id_, work in () if self._went_early.get(priority) else line[1:]:
+            if self._fresh_until.get(id_, 0) > now:
+                yield work, True
+        yield from ((work, False) for *_, work in line)
 
     def _overdue_check(self, works: Iterable[Work], now: float, budget: float) -> Choice | None:
         """One that someone is waiting for takes turns with the writes."""
