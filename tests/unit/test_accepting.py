@@ -5,6 +5,7 @@ import errno
 import socket
 from contextlib import ExitStack
 
+import pytest
 import uvloop
 
 from tidegate.tasks import background
@@ -54,6 +55,31 @@ def turns_to_accept(count, failures=0):
 
 def test_a_hundred_waiting_connections_take_no_more_turns_of_the_loop_than_one():
     assert turns_to_accept(100) == turns_to_accept(1)
+
+
+@pytest.mark.parametrize("turns", range(6))
+def test_stopping_leaves_no_connection_half_open(turns):
+    made = []
+
+    class Noting(asyncio.Protocol):
+        def __init__(self):
+            made.append(self)
+
+        def connection_made(self, transport):
+            self.transport = transport
+
+    async def stop_early(listener):
+        async with background(accepting.keep_accepting(listener, Noting)):
+            for _ in range(turns):
+                await asyncio.sleep(0)
+        for each in made:
+            assert not each.transport.is_closing()
+            each.transport.close()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as stack:
+        for _ in range(3):
+            stack.enter_context(socket.create_connection(listener.getsockname()))
+        uvloop.run(stop_early(listener))
 
 
 def test_connections_wait_out_a_lack_of_file_descriptors(monkeypatch, caplog):

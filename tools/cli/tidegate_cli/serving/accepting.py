@@ -8,7 +8,6 @@ import asyncio
 import logging
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NoReturn
 
 log = logging.getLogger("tidegate")
@@ -21,23 +20,34 @@ _PAUSE = 1
 async def keep_accepting(
     listener: socket.socket, protocol: Callable[[], asyncio.Protocol]
 ) -> NoReturn:
-    loop = asyncio.get_running_loop()
+    """When this has been cancelled, each connection that it accepted has met its protocol."""
+    loop, opening = asyncio.get_running_loop(), set[asyncio.Task[object]]()
     listener.setblocking(False)
 
-    async def adopt(connection: socket.socket) -> None:
-        with suppress(OSError):  # the client has gone already
-            await loop.connect_accepted_socket(protocol, connection)
+    def adopt(connection: socket.socket) -> None:
+        opening.add(task := loop.create_task(loop.connect_accepted_socket(protocol, connection)))
+        task.add_done_callback(opening.remove)
 
-    async with asyncio.TaskGroup() as group:
+    try:
         while True:
+            await _readable(listener)
             try:
-                group.create_task(adopt((await loop.sock_accept(listener))[0]))
                 for _ in range(BACKLOG):
-                    group.create_task(adopt(listener.accept()[0]))
+                    adopt(listener.accept()[0])
             except BlockingIOError, ConnectionAbortedError:
                 pass
             except OSError as error:
                 reason = f"{error.strerror}; if it is files that have run out, raise `ulimit -n`"
                 log.warning("new connections must wait", extra={"reason": reason})
                 await asyncio.sleep(_PAUSE)
-    raise AssertionError
+    finally:
+        await asyncio.gather(*opening, return_exceptions=True)
+
+
+async def _readable(listener: socket.socket) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(listener)
