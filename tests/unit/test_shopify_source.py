@@ -3,16 +3,14 @@
 import json
 import random
 from contextlib import closing
-from unittest.mock import AsyncMock
 
 import httpx
 import pytest
 from pydantic_core import from_json, to_json
 from starlette.applications import Starlette
-from starlette.requests import Request
 from starlette.routing import Route
 
-from tests.support.webhooks import SECRET, headers_for
+from tests.support.webhooks import headers_for
 from tidegate_ingest.sources.shopify import catalog, documents, times
 from tidegate_ingest.sources.shopify.bulk import Spool
 from tidegate_ingest.sources.shopify.catalog import Sight
@@ -236,30 +234,6 @@ async def test_a_webhook_needs_a_secret_and_a_bounded_body(shop, secret, size, s
     async with httpx.AsyncClient(transport=transport, base_url="http://ingest") as http:
         headers = headers_for("themes/update", b" " * size, secret)
         assert (await http.post("/", content=b" " * size, headers=headers)).status_code == status
-
-
-@pytest.mark.parametrize(
-    ("topic", "route", "size", "at_once"),
-    [
-        ("orders/create", {"from": "shop/order"}, 0, True),
-        ("customers/update", {}, 0, False),
-        ("customers/update", {}, 200_000, True),
-        ("customers/update", {"priority": 3}, 0, True),
-        ("customers/update", {"to": "shop/gift_card"}, 0, True),
-    ],
-)
-async def test_what_is_urgent_or_fires_an_action_never_queues_among_letters(
-    topic, route, size, at_once
-):
-    shop = {"type": "shopify", "shop": "acme.myshopify.com", "token": "t", "webhook_secret": SECRET}
-    routes = [{"from": "shop/customer", "to": "shop/customer"} | route]
-    config, door = Config(connections={"shop": shop}, routes=routes), AsyncMock()
-    settings, body = config.connections["shop"], to_json({"id": 1, "note": "x" * size})
-    headers = [(name.encode(), value.encode()) for name, value in headers_for(topic, body).items()]
-    receive = AsyncMock(return_value={"type": "http.request", "body": body})
-    request = Request({"type": "http", "headers": headers}, receive)
-    await Webhooks(settings, Events("shop", settings, config)).answer(door, request)
-    assert (door.emit.called, door.send.called) == (at_once, not at_once)
 
 
 def test_the_sandbox_takes_no_webhook_address_off_this_machine():

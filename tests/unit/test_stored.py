@@ -83,7 +83,7 @@ def delivers_what_waits(rig, **more):
 def test_the_files_of_each_format_open_and_what_waits_in_them_is_delivered(rig, folder):
     for name in make.FILES:
         shutil.copyfile(folder / name, rig.data / name)
-    delivers_what_waits(rig, **{"2": {"Title": "Unread"}})
+    delivers_what_waits(rig, **{"2": {"Title": "Unread"}, "3": {"Title": "As it came"}})
     rig.start()
     assert {"DONE", "WAITING"} < {Receipt(**each).key for each in rig.receipts()}
     assert [DeadLetter(**each).key for each in rig.dead()] == ["BAD"]

@@ -17,16 +17,6 @@ from tidegate_schemas.base import check_storable
 UNREAD = "webhook"
 """The kind of letter that holds a delivery as it came."""
 
-_OF_ORDERS = ("create", "updated", "delete", "paid", "cancelled", "fulfilled")
-ENTITIES = {
-    **{f"orders/{action}": "order" for action in (*_OF_ORDERS, "partially_fulfilled")},
-    **{f"customers/{a}": "customer" for a in ("create", "update", "delete", "enable", "disable")},
-    "order_transactions/create": "payment",
-    "fulfillments/create": "fulfillment",
-    "fulfillments/update": "fulfillment",
-}
-"""By topic: those that become an event as they are."""
-
 _LONGEST_UNREAD = 100 * 1024  # escaped, it may grow sixfold
 _ROOM_IN_LETTER = 700 * 1024
 _VARIANTS_IN_BODY = 100
@@ -87,11 +77,6 @@ class Delivery:
         return cls(topic, id_[:100], triggered, raw)
 
     @property
-    def is_small(self) -> bool:
-        """Whether a letter has room for it unread."""
-        return len(self.raw) <= _LONGEST_UNREAD
-
-    @property
     def deletes(self) -> bool:
         return self.topic.endswith(("/delete", "/disconnect"))
 
@@ -132,17 +117,17 @@ def _members(product: _Product) -> list[int] | None:
     return ids + [shapes.number(each) for each in listed if each not in given]
 
 
-def fact_of(delivery: Delivery) -> Fact:
+def fact_of(delivery: Delivery, entity: str) -> Fact:
     """For a body that becomes an event as it is. Raises ValueError."""
     body = exact.load(delivery.raw)
     thing = _Thing.model_validate(body)
-    fact = Fact(ENTITIES[delivery.topic], thing.id, body, delivery.time_of(thing))
+    fact = Fact(entity, thing.id, body, delivery.time_of(thing))
     return fact._replace(op="delete", data={"id": thing.id}) if delivery.deletes else fact
 
 
 def letter_for(delivery: Delivery) -> tuple[str, Any]:
     """The kind and the body. The reply need not wait for a body of the usual size to be read."""
-    if not delivery.is_small:
+    if len(delivery.raw) > _LONGEST_UNREAD:
         return letter_about(delivery)
     return UNREAD, [delivery.topic, delivery.id, delivery.triggered, delivery.raw.decode()]
 
@@ -153,9 +138,7 @@ def unread(body: Any) -> Delivery:
 
 
 def letter_about(delivery: Delivery) -> tuple[str, Any]:
-    """The kind and the body, once it is read. Raises ValueError."""
-    if delivery.topic in ENTITIES:
-        return "entity", {"fact": fact_of(delivery), "delivery": delivery.id}
+    """The kind and the body for a product, a stock level or an item. Raises ValueError."""
     if delivery.topic.startswith("products/"):
         sight = sight_of(delivery)
         if len(delivery.raw) > _ROOM_IN_LETTER and len(to_json(sight.body)) > _ROOM_IN_LETTER:

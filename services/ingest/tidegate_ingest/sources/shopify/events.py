@@ -1,6 +1,7 @@
 """Makes events of facts: gives each its id, and keeps it within the limit of size."""
 
 import logging
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -8,9 +9,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic_core import to_json
 
 from tidegate.routes import fires_action
-from tidegate_ingest.routes.mapping import default_priority
 from tidegate_ingest.sources.shopify import times
-from tidegate_schemas.base import LAST_URGENT
 from tidegate_schemas.config import Config, Shopify
 from tidegate_schemas.events import MAX_EVENT_BYTES, Event
 
@@ -20,6 +19,7 @@ Body = dict[str, Any]
 """An entity as a webhook gives it."""
 
 _ROOM_FOR_DATA = MAX_EVENT_BYTES - 4096
+_SURELY_FITS = _ROOM_FOR_DATA // 5  # 1e15 is written out in full
 _CUT_FIRST = "variant_gids"
 """It only repeats what `variants` holds."""
 _BACKFILL_PRIORITY = 6
@@ -44,6 +44,8 @@ class Cause:
     """A webhook's id."""
     snapshot: bool = False
     priority: int | None = None
+    size: float = math.inf
+    """Of the JSON that its data was read from."""
 
 
 POLL, BACKFILL = Cause(), Cause(snapshot=True, priority=_BACKFILL_PRIORITY)
@@ -56,12 +58,6 @@ class Events:
         self._name = name
         self._polled = settings.poll is not None
         self._acted_on = {route.entity for route in routes if fires_action(route, config)}
-        self.pressing = self._acted_on | {
-            route.entity
-            for route in routes
-            if (route.priority or default_priority(route.entity)) <= LAST_URGENT
-        }
-        """The entities whose webhooks must not queue behind others."""
 
     def of(self, facts: Iterable[Fact], cause: Cause) -> list[Event]:
         wanted = (fact for fact in facts if fact.entity in self.wanted)
@@ -87,7 +83,7 @@ class Events:
 
     def _event(self, fact: Fact, id_: str | None, cause: Cause) -> Event:
         """Not checked here: the door makes a dead letter of one that is unusable."""
-        data, cut = fit(fact.data, _ROOM_FOR_DATA)
+        data, cut = (fact.data, []) if cause.size < _SURELY_FITS else fit(fact.data, _ROOM_FOR_DATA)
         if cut:
             about = {"connection": self._name, "entity": fact.entity, "lists": cut}
             log.warning("an event is too large, so for_each sees part of its list", extra=about)

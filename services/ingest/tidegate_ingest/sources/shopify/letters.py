@@ -48,7 +48,6 @@ class Letters:
 
     async def run(self) -> None:
         handlers: dict[str, parking.Handler] = {
-            "entity": self._entities,
             "backfill": self._backfills,
             "item": self._items,
             "product": self._products,
@@ -106,12 +105,7 @@ class Letters:
             await self.products.take(await self.products.complete(sights))
 
     async def _levels(self, bodies: Sequence[Any]) -> None:
-        await self._emit(await self.stock.describe([Fact(*b["fact"]) for b in bodies]), bodies)
-
-    async def _entities(self, bodies: Sequence[Any]) -> None:
-        await self._emit([Fact(*body["fact"]) for body in bodies], bodies)
-
-    async def _emit(self, facts: Sequence[Fact], bodies: Sequence[Any]) -> None:
+        facts = await self.stock.describe([Fact(*body["fact"]) for body in bodies])
         await self.post.door.emit(
             event
             for fact, body in zip(facts, bodies, strict=True)

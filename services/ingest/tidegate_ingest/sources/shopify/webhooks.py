@@ -1,4 +1,4 @@
-"""Answers Shopify's webhooks. What is urgent becomes an event here; the rest goes to the Post."""
+"""Answers Shopify's webhooks. What needs a memory or the API goes on to the Post as a letter."""
 
 import base64
 import hmac
@@ -13,7 +13,6 @@ from tidegate.web import read_body
 from tidegate_ingest.sources.base import Door
 from tidegate_ingest.sources.shopify import caches
 from tidegate_ingest.sources.shopify.deliveries import (
-    ENTITIES,
     Delivery,
     Shape,
     fact_of,
@@ -27,6 +26,16 @@ from tidegate_schemas.config import Shopify
 MAX_BODY_BYTES = 8 * 1024 * 1024
 
 _PRIVACY = ("customers/redact", "customers/data_request", "shop/redact")
+_OF_ORDERS = ("create", "updated", "delete", "paid", "cancelled", "fulfilled")
+_ENTITIES = {
+    **{f"orders/{action}": "order" for action in (*_OF_ORDERS, "partially_fulfilled")},
+    **{f"customers/{a}": "customer" for a in ("create", "update", "delete", "enable", "disable")},
+    "order_transactions/create": "payment",
+    "fulfillments/create": "fulfillment",
+    "fulfillments/update": "fulfillment",
+}
+"""By topic: those that become an event as they are."""
+
 _Handler = Callable[[Door, Delivery], Awaitable[None]]
 
 
@@ -80,7 +89,7 @@ class Webhooks:
     def _handlers_by_topic(self) -> dict[str, _Handler]:
         wanted = self._events.wanted
         handlers: dict[str, _Handler] = {
-            topic: self._entity for topic, entity in ENTITIES.items() if entity in wanted
+            topic: self._entity for topic, entity in _ENTITIES.items() if entity in wanted
         }
         if wanted & {"product", "variant", "inventory"}:
             handlers |= {f"products/{a}": self._forward for a in ("create", "update", "delete")}
@@ -95,10 +104,9 @@ class Webhooks:
         }
 
     async def _entity(self, door: Door, delivery: Delivery) -> None:
-        if delivery.is_small and ENTITIES[delivery.topic] not in self._events.pressing:
-            await self._forward(door, delivery)
-        else:
-            await door.emit(self._events.of([fact_of(delivery)], Cause(delivery.id)))
+        """Never by letter, which a redaction could overtake."""
+        fact = fact_of(delivery, _ENTITIES[delivery.topic])
+        await door.emit(self._events.of([fact], Cause(delivery.id, size=len(delivery.raw))))
 
     async def _forward(self, door: Door, delivery: Delivery) -> None:
         await door.send(*letter_for(delivery))
