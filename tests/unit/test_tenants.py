@@ -1,8 +1,9 @@
 """Tenants in the configuration, in the routes, and at the door."""
 
 import asyncio
-from contextlib import asynccontextmanager, closing
+from contextlib import aclosing, asynccontextmanager, closing
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -262,3 +263,19 @@ async def test_a_source_that_falls_behind_holds_up_no_other_and_misses_no_letter
     async with asyncio.timeout(30), background(inbox.run()):
         assert await read(b"quick", 1999) == list(range(1, 2000, 2))
         assert await read(b"slow", 1998) == list(range(10, 2000, 2))
+
+
+async def test_a_lone_source_that_falls_behind_has_no_letter_read_twice():
+    topic = Topic([b"slow"] * 2000)
+    topic.reader = Mock(wraps=topic.reader)
+    inbox, offsets = Inbox(topic, 0, {b"slow": 0}), []
+    async with (
+        asyncio.timeout(30),
+        background(inbox.run()),
+        aclosing(inbox.batches(b"slow")) as batches,
+    ):
+        while len(offsets) < 2000:
+            await asyncio.sleep(0.01)
+            offsets += [record.offset for record in await anext(batches)]
+            inbox.done(b"slow", offsets[-1] + 1)
+    assert (offsets, topic.reader.call_count) == (list(range(2000)), 1)

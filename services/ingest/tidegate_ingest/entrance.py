@@ -39,6 +39,8 @@ class _Lane:
         async with self._turn:
             messages, self._waiting, self._next = self._waiting, [], None
             await self._send(messages)
+        # Append times are whole milliseconds. This puts a sender's next request in a later one.
+        await asyncio.sleep(0.002)
 
 
 class KafkaEntrance:
@@ -69,8 +71,6 @@ class KafkaEntrance:
 
     async def store(self, events: Sequence[Accepted], traceparent: str | None) -> None:
         await self.publish(self._messages(events, traceparent) if self.open else [])
-        # Append times are whole milliseconds. This puts the sender's next request in a later one.
-        await asyncio.sleep(0.002)
 
     async def bury(self, letters: Sequence[Entry]) -> None:
         await self.publish(

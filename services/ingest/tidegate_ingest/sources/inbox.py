@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from itertools import islice
 
 from aiokafka import ConsumerRecord, TopicPartition
 
@@ -12,6 +13,7 @@ from tidegate.kafka.cluster import TIMEOUT, Cluster
 from tidegate.tasks import wait
 
 _LETTERS_AT_ONCE = 250
+_ROOM_IN_TRAY = 2 * _LETTERS_AT_ONCE
 
 
 @dataclass
@@ -26,7 +28,7 @@ class _Tray:
     def add(self, record: ConsumerRecord) -> None:
         if record.offset >= self.position:
             self.records.append(record)
-            if len(self.records) > _LETTERS_AT_ONCE:
+            if len(self.records) > _ROOM_IN_TRAY:
                 self.spilt = self.records.popleft().offset
             self.filled.set()
 
@@ -44,6 +46,7 @@ class Inbox:
         self._cluster = cluster
         self._where = TopicPartition(cluster.topic("inbox"), partition)
         self._trays = {key: _Tray(position) for key, position in positions.items()}
+        self._taken = asyncio.Event()
 
     async def run(self) -> None:
         start = min(tray.position for tray in self._trays.values())
@@ -52,6 +55,8 @@ class Inbox:
                 for record in records:
                     if tray := self._trays.get(record.key):
                         tray.add(record)
+                while all(len(tray.records) >= _LETTERS_AT_ONCE for tray in self._trays.values()):
+                    await wait(self._taken, None)  # what is read now would have to be read again
 
     async def batches(self, key: bytes) -> AsyncGenerator[list[ConsumerRecord]]:
         """A batch comes again unless `done` is told of it."""
@@ -62,12 +67,13 @@ class Inbox:
                     async for records in missed:
                         yield records
             elif tray.records:
-                yield list(tray.records)
+                yield list(islice(tray.records, _LETTERS_AT_ONCE))
             else:
                 await wait(tray.filled, None)
 
     def done(self, key: bytes, position: int) -> None:
         self._trays[key].advance(position)
+        self._taken.set()
 
     async def _catch_up(self, key: bytes, tray: _Tray) -> AsyncGenerator[list[ConsumerRecord]]:
         async with aclosing(self._read(tray.position)) as batches:
