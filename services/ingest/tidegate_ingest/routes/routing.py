@@ -18,7 +18,7 @@ from tidegate_schemas.changes import MAX_CHANGE_BYTES, Change, Target
 from tidegate_schemas.config import Config
 from tidegate_schemas.events import MAX_EVENT_BYTES, Event
 
-EFFORT_BETWEEN_PAUSES = 32
+EFFORT_BETWEEN_PAUSES = 8
 BYTES_AT_ONCE = 16 * 1024 * 1024
 """Of changes, for a reader of a topic to hold. Routes may make far more than they are given."""
 

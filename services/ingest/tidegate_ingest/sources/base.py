@@ -29,7 +29,7 @@ SHARED = "shared/"
 
 BackfillState = Literal["running", "done", "failed"]
 
-_EVENTS_BETWEEN_PAUSES = 16
+_EVENTS_BETWEEN_PAUSES = 4
 
 
 def backfill_note(id_: str) -> str:
