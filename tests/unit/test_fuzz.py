@@ -299,10 +299,9 @@ async def test_a_signed_webhook_gives_events_a_readable_letter_or_a_dead_letter(
         kept = stored(kind, body)
         try:
             opened = letter_about(unread(kept.body)) if kind == UNREAD else (kind, body)
-        except ValueError:
-            await door.bury()
-        else:
-            stored(*opened)
+        except ValueError:  # a dead letter, once the Post reads it
+            continue
+        stored(*opened)
     for (events,), _ in door.emit.call_args_list:
         assert all(each.model_dump_json() for each in events)
     assert min(door.send.call_count, door.emit.call_count, door.bury.call_count) > 20
